@@ -9,9 +9,9 @@ use serde_json::Value;
 use crate::clock::month;
 use crate::fixtures::Folder;
 use crate::items;
-use crate::totals::decimal;
+use crate::totals::{assert_still, decimal, upkeep_since};
 
-/// The tenant whose runs have all ended, so that its figures stand still.
+/// The tenant whose runs have all ended, so that only its disks go on costing.
 const TENANT: &str = "batch";
 
 fn figures(row: &Value) -> [Decimal; 5] {
@@ -31,11 +31,13 @@ pub async fn assert_kept(s: &Sandbox, state: &Folder, stopped: Timestamp) {
         for by in ["namespace", "vm", "size", "day", "label:project"] {
             let report =
                 json(&["usage", "-n", TENANT, "--cluster-id", "", "--from", &from, "--to", &to, "--by", by]).await;
-            assert_eq!(figures(&report["total"]), figures(recorded), "by {by} in {url}");
+            let total = figures(&report["total"]);
+            assert_still(figures(recorded), total, upkeep_since(state, stopped), &format!("{TENANT} by {by} in {url}"));
             // What no run accounts for would keep the total, in the row with no name.
             if ["size", "day"].contains(&by) {
                 let named = items(&report["groups"]).iter().filter(|group| group["name"].is_string());
-                assert_eq!(named.map(|group| decimal(&group["usd"])).sum::<Decimal>(), decimal(&recorded["usd"]));
+                let compute = |row: &Value| decimal(&row["computeUSD"]);
+                assert_eq!(named.map(compute).sum::<Decimal>(), compute(&report["total"]));
             }
         }
         open.push(json(&["ledger", "status"]).await["clusters"][0]["openRuns"].as_u64().unwrap());

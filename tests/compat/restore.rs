@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use sandbox::Sandbox;
 use sandbox::api::collection_of;
 use sandbox::azure::{Grant, Plant, Power};
-use sandbox::manifests::{Manifest, namespace, vm};
+use sandbox::manifests::{Manifest, SMALL, namespace, vm};
 use serde_json::{Value, json};
 
 use crate::clock::Shift;
@@ -27,6 +27,17 @@ pub struct Restored {
 pub fn fund(s: &Sandbox) {
     s.azure.set_balance("1000");
     s.azure.set_grants(vec![Grant::active("5000", 30)]);
+}
+
+/// Prices for disks, addresses and Spot.
+pub fn sell(s: &Sandbox) {
+    s.azure.sell_storage();
+    s.azure.set_spot_price(SMALL, "0.04");
+}
+
+/// Whether the release metered disks, which go on costing while their VMs are stopped.
+pub fn has_upkeep(state: &Folder) -> bool {
+    items(&state.json("resources.json")).iter().any(|object| object["status"]["upkeep"].is_array())
 }
 
 pub async fn restore(s: &Sandbox, ledger: &Ledger, state: &Folder) -> Restored {
@@ -52,6 +63,9 @@ pub async fn restore(s: &Sandbox, ledger: &Ledger, state: &Folder) -> Restored {
 
     ledger.load(&dump).await;
     fund(s);
+    if has_upkeep(state) {
+        sell(s);
+    }
     s.azure.seed(items(&state.json("azure.json")).iter().map(plant));
     Restored { objects, time: shift.to }
 }
@@ -82,5 +96,11 @@ async fn create(s: &Sandbox, object: &Value) -> String {
 fn plant(vm: &Value) -> Plant {
     let power = if vm["running"] == true { Power::Running } else { Power::Deallocated };
     let plant = Plant::new(text(&vm["name"])).location(text(&vm["location"])).size(text(&vm["size"])).power(power);
+    let plant = vm["group"].as_str().into_iter().fold(plant, Plant::group);
+    let plant = if vm["spot"] == true { plant.spot(None) } else { plant };
+    let plant = vm["disks"].as_array().into_iter().flatten().enumerate().fold(plant, |plant, (nth, disk)| {
+        let (gb, kind) = (disk["gb"].as_u64().unwrap() as u32, text(&disk["kind"]));
+        if nth == 0 { plant.os_disk(gb, kind) } else { plant.data_disk(text(&disk["name"]), gb, kind) }
+    });
     vm["tags"].as_object().unwrap().iter().fold(plant, |plant, (name, value)| plant.tag(name, text(value)))
 }

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use crate::clock::month;
 use crate::fixtures::Folder;
+use crate::restore::has_upkeep;
 use crate::{items, text};
 
 /// Writes, jobs, credits, milliseconds and USD, by namespace and VM.
@@ -16,6 +17,18 @@ type Lines = BTreeMap<(String, String), [Decimal; 5]>;
 
 /// The most by which the recorded report is older than the recorded time.
 pub const REPORT_MS: Decimal = Decimal::ONE_THOUSAND;
+
+/// The most that the disks of one tenant's stopped VMs have cost since the release `stopped`, at 20 USD a month.
+pub fn upkeep_since(state: &Folder, stopped: Timestamp) -> Decimal {
+    let since = Decimal::from(Timestamp::now().as_millisecond() - stopped.as_millisecond()) + REPORT_MS;
+    if has_upkeep(state) { since * Decimal::from(20) / Decimal::from(28 * 86_400_000_u32) } else { Decimal::ZERO }
+}
+
+/// Writes, jobs, credits and time are the same, and the USD have grown by `upkeep` at most.
+#[track_caller]
+pub fn assert_still(old: [Decimal; 5], new: [Decimal; 5], upkeep: Decimal, what: &str) {
+    assert!(new[..4] == old[..4] && (old[4]..=old[4] + upkeep).contains(&new[4]), "{what} had {old:?} and has {new:?}");
+}
 
 pub fn decimal(value: &Value) -> Decimal {
     value.as_str().map_or_else(|| value.to_string(), String::from).parse().unwrap()
@@ -54,7 +67,7 @@ pub async fn assert_same(s: &Sandbox, state: &Folder, stopped: Timestamp) {
             let per_ms = old[4] / old[3];
             assert!((new[4] - per_ms * new[3]).abs() < Decimal::new(1, 2), "{key:?} had {old:?} and has {new:?}");
         } else {
-            assert_eq!(new, old, "{key:?}");
+            assert_still(*old, *new, upkeep_since(state, stopped), &format!("{key:?}"));
         }
     }
 }

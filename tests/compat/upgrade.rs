@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::compare::{has_values, without};
 use crate::fixtures::Folder;
 use crate::ledger::{Ledger, POSTGRES, SQLITE};
-use crate::restore::restore;
+use crate::restore::{has_upkeep, restore};
 use crate::totals::{decimal, usage};
 use crate::{BINARY, commands, items, names, reports, text, totals};
 
@@ -29,6 +29,9 @@ const UNSTABLE: [&str; 14] = [
     "privateIP",
     "publicIP",
 ];
+/// What moves with the clock, or with the length of the month, in a release that meters disks.
+const UNSTABLE_WITH_DISKS: [&str; 8] =
+    ["burnPerHour", "price", "days", "topVMs", "remainingUSD", "committedUSD", "capReachedTime", "expiry"];
 
 #[tokio::test]
 async fn an_upgrade_on_sqlite_keeps_the_vms_runs_totals_json_and_metrics() {
@@ -46,7 +49,7 @@ async fn an_upgrade_on_postgres_keeps_the_vms_runs_totals_json_and_metrics() {
 
 #[tokio::test]
 async fn the_disks_of_the_first_releases_vms_count_from_the_upgrade_on() {
-    let (mut s, release) = (Sandbox::prepare(BINARY).await.unwrap(), Folder::releases().remove(0));
+    let (mut s, release) = (Sandbox::prepare(BINARY).await.unwrap(), Folder::root().folder("90f8095"));
     s.azure.sell_storage();
     let ledger = Ledger::empty(&mut s, SQLITE).await;
     let restored = restore(&s, &ledger, &release.folder(SQLITE)).await;
@@ -79,8 +82,9 @@ async fn upgrade(release: &Folder, database: &str) {
     s.refresh_prices().await;
     s.refresh().await;
     s.lists_pass(2).await;
+    let unstable = [&UNSTABLE[..], if has_upkeep(&state) { &UNSTABLE_WITH_DISKS } else { &[] }].concat();
     for object in &restored.objects {
-        until(&format!("{} to stand as it did", object.path()), async || stands(&s, object).await).await;
+        until(&format!("{} to stand as it did", object.path()), async || stands(&s, object, &unstable).await).await;
     }
     totals::assert_same(&s, &state, restored.time).await;
     reports::assert_kept(&s, &state, restored.time).await;
@@ -93,9 +97,9 @@ async fn upgrade(release: &Folder, database: &str) {
     assert_deletable(&s, &restored.objects).await;
 }
 
-async fn stands(s: &Sandbox, old: &Value) -> Result<(), String> {
+async fn stands(s: &Sandbox, old: &Value, unstable: &[&str]) -> Result<(), String> {
     let new = s.api.get(&old.path()).await.ok();
-    let mut status = without(&old["status"], &UNSTABLE);
+    let mut status = without(&old["status"], unstable);
     if old["kind"] == "AzureBilling" {
         // The grant's dates are the simulator's, and the price list is too.
         status = without(&status, &["startTime", "endTime", "sizes", "lastHandledRefresh", "lastHandledPriceRefresh"]);
@@ -120,7 +124,12 @@ async fn assert_deletable(s: &Sandbox, objects: &[Value]) {
     }
     for vm in vms {
         s.api.until_gone(&vm.path()).await;
-        let left = s.azure.vm(text(&vm["status"]["azureName"])).map(|left| left.power.is_billed());
+        let left = s
+            .azure
+            .vms()
+            .into_iter()
+            .find(|left| left.name == vm["status"]["azureName"])
+            .map(|left| left.power.is_billed());
         assert_eq!(left, (vm["spec"]["deletionPolicy"] == "Retain").then_some(false), "{}", vm.path());
     }
 }

@@ -8,12 +8,13 @@ use crate::commands::{csv_header, lay_out, outcome};
 use crate::compare::without;
 use crate::fixtures::Folder;
 
-const LINES: [&str; 23] = [
+const LINES: [&str; 29] = [
     "crds",
     "doctor",
     "billing show",
     "billing refresh",
     "price Standard_D4s_v5",
+    "sizes",
     "adopt Legacy-02 --size Standard_D4s_v5",
     "rulings list",
     "rulings show dev-stops",
@@ -25,6 +26,8 @@ const LINES: [&str; 23] = [
     "metering recommend -n batch",
     "metering recommend -n batch --database-url LEDGER",
     "usage --database-url LEDGER",
+    "usage --by size --database-url LEDGER",
+    "ledger status --database-url LEDGER",
     "license verify license.jwt --public-key license.pub",
     "license verify license.jwt -n default",
     "license install license.jwt",
@@ -32,6 +35,9 @@ const LINES: [&str; 23] = [
     "start stopped -n batch",
     "stop stopped -n batch",
     "metering apply-recommendation -n batch",
+    "stop --all -n lab",
+    "freeze --said Hold.",
+    "thaw",
 ];
 
 pub async fn record(s: &Sandbox, release: &Folder) {

@@ -84,7 +84,7 @@ async fn state(s: &Sandbox, ledger: &Ledger, folder: &Folder) {
     folder.write("ledger.sql", &ledger.dump().await);
 
     let mut objects = Vec::new();
-    for plural in ["azurebillings", "creditfloors", "tenantquotas", "azurevms"] {
+    for plural in ["azurebillings", "creditfloors", "azureplacements", "tenantquotas", "azurevms"] {
         objects.extend_from_slice(items(&s.api.get(&format!("/apis/creditgate.dev/v1/{plural}")).await.ok()["items"]));
     }
     for object in &mut objects {
@@ -95,7 +95,12 @@ async fn state(s: &Sandbox, ledger: &Ledger, folder: &Folder) {
     folder.write_json("resources.json", &json!(objects));
 
     let vms = s.azure.vms().into_iter().map(|vm| {
-        json!({"name": vm.name, "location": vm.location, "size": vm.size, "running": vm.power.is_billed(), "tags": vm.tags})
+        let disks =
+            Vec::from_iter(vm.disks.iter().map(|it| json!({"name": it.name, "gb": it.size_gb, "kind": it.kind})));
+        json!({
+            "name": vm.name, "group": vm.id.split('/').nth(4), "location": vm.location, "size": vm.size,
+            "running": vm.power.is_billed(), "tags": vm.tags, "spot": vm.spot.is_some(), "disks": disks,
+        })
     });
     folder.write_json("azure.json", &vms.collect());
 }

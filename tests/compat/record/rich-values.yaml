@@ -14,7 +14,11 @@ azure:
   billingExistingSecret: billing
 ledger:
   existingSecret: ledger
+  whenDown: hold
+  maintenance: false
   persistence: {enabled: true, existingClaim: "", storageClass: fast, size: 2Gi, keep: false, annotations: {team: platform}}
+countOtherSpend: true
+notify: {existingSecret: notify}
 logLevel: debug
 image: {repository: registry.example.com/creditgate, tag: pinned, digest: "", pullPolicy: Always}
 imagePullSecrets: [{name: registry}]
@@ -28,6 +32,7 @@ webhook:
   annotations: {team: platform}
 rbac:
   aggregate: true
+  publicLease: false
   readers: [{kind: Group, name: developers}, {kind: ServiceAccount, name: ci, namespace: tools}]
 serviceAccount: {annotations: {team: platform}}
 networkPolicy:

@@ -2,21 +2,23 @@
 
 use jiff::{SignedDuration, Timestamp};
 use sandbox::Sandbox;
-use sandbox::azure::Plant;
-use sandbox::manifests::{BILLING, HUGE, Manifest, floor, namespace, quota, vm};
+use sandbox::azure::{OTHER_GROUP, Plant, Principal, Role};
+use sandbox::manifests::{BILLING, HUGE, Manifest, floor, namespace, placement, quota, vm};
 use serde_json::json;
 
 use crate::commands::outcome;
-use crate::restore::fund;
+use crate::restore::{fund, sell};
 
 pub async fn play(s: &mut Sandbox, license: &str) {
     fund(s);
+    sell(s);
     s.start_operator().await;
     s.open_gate("100").await;
     tenants(s, license).await;
     rulings(s).await;
     ended(s).await;
     running(s).await;
+    placed(s).await;
     for line in ["--id build --kind job --duration 12s", "--id upload --kind write --duration 350ms"] {
         assert_eq!(outcome(s, &format!("metering record -n batch {line} --database-url LEDGER"), "").await["code"], 0);
     }
@@ -25,7 +27,7 @@ pub async fn play(s: &mut Sandbox, license: &str) {
     };
     let lapsed =
         json!({"amount": "900.50", "currency": "USD", "time": ago(9), "validUntil": ago(2), "said": "The portal."});
-    s.api.patch(BILLING, &json!({"spec": {"statedBalance": lapsed}})).await.ok();
+    s.api.patch(BILLING, &json!({"spec": {"statedBalance": lapsed, "defaultQuota": {"maxUSD": 9000}}})).await.ok();
     s.refresh().await;
     s.lists_pass(3).await;
 }
@@ -82,6 +84,7 @@ async fn running(s: &Sandbox) {
         "image": "microsoft-dsvm:ubuntu-hpc:2204:latest", "osDisk": {"sizeGB": 64, "type": "Premium_LRS"},
         "publicIP": {"enabled": true}, "cloudInit": {"userData": "#cloud-config\n"}, "tags": {"project": "compat"},
     });
+    s.azure.grant_role(Principal::Operator, Role::Network);
     s.reach(&vm("timed").with(rich), "Running").await;
 
     s.azure.plant(Plant::new("Legacy-01").owned_by("sandbox", "default", "adopted"));
@@ -93,4 +96,29 @@ async fn running(s: &Sandbox) {
     let costly = json!({"size": HUGE, "maxRunDuration": "10h"});
     s.reach(&vm("held").with(costly.clone()).waiting(), "Held").await;
     s.api.apply(&vm("refused").with(costly)).await.refused(403, &[]);
+}
+
+/// A tenant with a hard budget and limits in a placement of its own, with Spot, a data disk and a schedule.
+async fn placed(s: &Sandbox) {
+    s.reach(&placement("beside", &s.azure).with(json!({"resourceGroup": OTHER_GROUP})), "Ready").await;
+    s.api.apply(&namespace("lab")).await.ok();
+    let terms = json!({
+        "placement": "beside", "maxUSD": 300, "whenExceeded": "Stop", "metering": {"msPerCredit": 3_600_000},
+        "limits": {"sizes": ["Standard_D*"], "maxHourlyUSD": 5, "maxRunDuration": "12h"},
+    });
+    s.reach(&quota(terms).within("lab"), "WithinQuota").await;
+    let lab = |name: &str, spec| vm(name).within("lab").with(spec);
+    let mut stored = lab("stored", json!({"dataDisks": [{"name": "data", "sizeGB": 64}]}));
+    stored["metadata"]["labels"] = json!({"project": "compat"});
+    s.reach(&stored, "Running").await;
+    s.reach(&lab("spot", json!({"spot": {}})), "Running").await;
+    let window = json!({"days": ["Mon"], "from": "09:00", "to": "17:00"});
+    let schedule = json!({"schedule": {"timeZone": "Europe/Berlin", "windows": [window]}});
+    s.reach(&lab("scheduled", schedule).stopped(), "Stopped").await;
+
+    let exception = json!({"appliesTo": {"namespaces": ["lab"]}, "validUntil": "2999-01-01T00:00:00Z"});
+    s.reach(&floor("lab-only", "510").with(exception), "Standing").await;
+    let mut freeze = floor("cold", "0").with(json!({"freeze": true, "appliesTo": {"namespaces": ["frozen"]}}));
+    freeze["spec"].as_object_mut().unwrap().remove("amount");
+    s.reach(&freeze, "Frozen").await;
 }

@@ -61,6 +61,11 @@ impl Plant {
         self
     }
 
+    pub fn os_disk(mut self, size_gb: u32, kind: &str) -> Self {
+        self.disks[0] = Disk::wanted("", None, size_gb, kind, true);
+        self
+    }
+
     /// Adds a disk at the next LUN, counting from 0. `name` is its whole name in Azure.
     pub fn data_disk(mut self, name: &str, size_gb: u32, kind: &str) -> Self {
         self.disks.push(Disk::wanted(name, Some(self.disks.len() as u32 - 1), size_gb, kind, true));
