@@ -1,7 +1,8 @@
 //! The image and the chart, with real Pods, in the cluster that `KUBECONFIG` names. Azure and PostgreSQL run here.
 //!
 //! ```text
-//! KUBECONFIG=FILE CREDITGATE_TEST_IMAGE=REPOSITORY:TAG CREDITGATE_TEST_HOST=IP cargo test --test install -- --ignored
+//! KUBECONFIG=FILE CREDITGATE_TEST_IMAGE=REPOSITORY:TAG CREDITGATE_TEST_HOST=IP \
+//!   cargo test --test install -- --ignored --skip upgrade::
 //! ```
 //!
 //! The cluster needs the image, a default StorageClass and a route from its Pods to this machine's `IP`. It must not
@@ -12,3 +13,4 @@ mod guide;
 mod lifecycle;
 mod release;
 mod rolling;
+mod upgrade;

@@ -1,16 +1,8 @@
 //! The upgrade from 0.1.0 and the way back, by docs/operations.md, with real Pods. `.ci/run` leaves it out, since it
 //! needs a second image.
 //!
-//! ```text
-//! CREDITGATE_OLD_IMAGE=REPOSITORY:TAG CREDITGATE_OLD_CHART=FOLDER cargo test --test upgrade -- --ignored
-//! ```
-//!
-//! The old image and chart are those of 0.1.0, which is commit 90f8095. It also takes the variables and the cluster that
-//! tests/install/main.rs describes, and the cluster needs the image `busybox:1.37`.
-
-#[allow(dead_code, reason = "the install test uses the rest")]
-#[path = "install/release.rs"]
-mod release;
+//! It needs `CREDITGATE_OLD_IMAGE=REPOSITORY:TAG` and `CREDITGATE_OLD_CHART=FOLDER` besides, from commit 90f8095, and the
+//! image `busybox:1.37` in the cluster.
 
 use rust_decimal::Decimal;
 use sandbox::azure::{Call, Power};
