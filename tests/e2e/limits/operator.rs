@@ -142,3 +142,23 @@ async fn the_costliest_input_within_the_limits_fits() {
     assert!(log.contains("HTTP 403 (Deep)") && !log.contains("limit of"), "{log}");
     assert_fits(&s);
 }
+
+#[tokio::test]
+async fn a_connection_past_the_limit_is_closed_and_the_webhook_recovers() {
+    let s = opened().await;
+    let (url, body) = (validate_url(&s), review(&vm("a"), None));
+    let connected = async || {
+        let client = s.cluster.authority.client().pool_idle_timeout(None).build().unwrap();
+        client.post(&url).json(&body).send().await?.bytes().await.map(|_| client)
+    };
+    let mut held = Vec::new();
+    while let Ok(client) = connected().await {
+        held.push(client);
+        assert!(held.len() <= 1_024, "the webhook takes more connections than its limit");
+    }
+    // The API server has some of its own.
+    assert!(held.len() > 1_000, "it took only {}", held.len());
+    assert_fits(&s);
+    drop(held);
+    until("room for a connection", async || connected().await.map_err(|error| error.to_string())).await;
+}
