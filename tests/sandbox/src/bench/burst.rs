@@ -31,31 +31,39 @@ pub async fn run(binary: &str) -> anyhow::Result<()> {
         began.elapsed().as_secs_f64()
     };
     let stops = async {
-        let (mut took, mut applied) = (Samples::default(), Samples::default());
+        let [mut took, mut applied, mut noticed] = <[Samples; 3]>::default();
         let mut pace = tokio::time::interval(Duration::from_secs(7));
         for n in 0..STOPS {
             pace.tick().await;
             let asked = Instant::now();
-            sandbox.api.apply(&old(n).stopped()).await.ok();
+            let stored = sandbox.api.apply(&old(n).stopped()).await.ok();
             applied.push(asked.elapsed());
+            // This read waits until the cache that feeds every watch has the change.
+            let version = stored["metadata"]["resourceVersion"].as_str().unwrap_or_default();
+            let cached = format!("{}?resourceVersion={version}", old(n).path());
+            let has_it =
+                async || Some(sandbox.api.get(&cached).await.code).filter(|code| *code != 200).map_or(Ok(()), Err);
+            within(Duration::from_secs(120), "the API server's cache", has_it).await;
+            noticed.push(asked.elapsed());
             let accepted = async || {
                 let mut all = sandbox.azure.requests(Call::Deallocate).into_iter();
                 all.find(|stop| stop.at > asked && stop.status == Some(202)).ok_or("not yet")
             };
             took.push(within(Duration::from_secs(120), "the stop", accepted).await.at - asked);
         }
-        (took, applied)
+        (took, applied, noticed)
     };
-    let (running, (stops, applied)) = tokio::join!(creates, stops);
+    let (running, (stops, applied, noticed)) = tokio::join!(creates, stops);
     let last_put = sandbox.azure.requests(Call::Create).last().map_or(0.0, |put| (put.at - began).as_secs_f64());
     report(
         "1,000 at once, until the last PUT",
         format!("{last_put:.1} s, {:.2}× the least of {LEAST} s", last_put / LEAST),
     );
-    report("1,000 at once, until all run", format!("{running:.1} s, {:.2}× the least", running / LEAST));
+    report("1,000 at once, until all run", format!("{running:.1} s, {:.3}× the least", running / LEAST));
     report("1,000 at once, answers of 429", sandbox.azure.log().iter().filter(|call| call.status == Some(429)).count());
     report("a stop meanwhile, until Azure accepts it", stops);
     report("of which the API server took to store it", applied);
+    report("and to offer it to watches", noticed);
     freeze(&sandbox).await;
     Ok(())
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use super::company::{add_rulings, add_tenants, machine, team};
-use super::load::{Target, interleave, webhook_url};
+use super::load::{SHORT, Target, interleave, webhook_url};
 use super::{apply_all, footprint, report, reviews, started};
 use crate::azure::Call;
 use crate::manifests::{Manifest, vm};
@@ -26,6 +26,7 @@ pub async fn run(binary: &str) -> anyhow::Result<()> {
     }
     add_rulings(&sandbox, RULINGS).await;
     until_quiet(&sandbox).await?;
+    report("memory, with the rulings", footprint(&sandbox)?);
     sit_still(&sandbox).await?;
     compare_reviews(&sandbox, binary).await?;
     report("memory, before a restart", footprint(&sandbox)?);
@@ -98,8 +99,9 @@ async fn compare_reviews(loaded: &Sandbox, binary: &str) -> anyhow::Result<()> {
     add_rulings(&empty, reviews::RULINGS).await;
     let loaded = Target::new(loaded, &webhook_url(loaded), &manifest, true).await?;
     let [loaded, empty] =
-        interleave([&loaded, &Target::new(&empty, &webhook_url(&empty), &manifest, true).await?]).await?;
-    report("reviews, with one tenant", &empty);
-    report("reviews, loaded", format!("{loaded}, {:.0}% of that", loaded.per_second / empty.per_second * 100.0));
+        interleave([&loaded, &Target::new(&empty, &webhook_url(&empty), &manifest, true).await?], SHORT).await?;
+    let (loaded, empty) = (loaded.per_second, empty.per_second);
+    report("reviews, with one tenant", format!("{empty:.0} a second"));
+    report("reviews, loaded", format!("{loaded:.0} a second, {:.0}% of that", loaded / empty * 100.0));
     Ok(())
 }

@@ -9,8 +9,15 @@ use serde_json::{Value, json};
 use crate::process::run;
 use crate::{Sandbox, programs};
 
-/// Each lasts ten seconds. In a shorter one, wrk's own 32 handshakes make up the slowest hundredth.
-const ROUNDS: usize = 3;
+/// How many rounds, and the seconds of each.
+#[derive(Clone, Copy)]
+pub struct Rounds(usize, u32);
+
+/// In a shorter round, wrk's own 32 handshakes make up the slowest hundredth.
+pub const LONG: Rounds = Rounds(3, 10);
+/// For rates alone. Work that comes once a minute then falls on every target alike.
+pub const SHORT: Rounds = Rounds(15, 2);
+
 /// Each review names another of 2,000 VMs, since refusals of one VM would be reported once.
 const SCRIPT: &str = r#"
 wrk.method, wrk.headers["Content-Type"] = "POST", "application/json"
@@ -67,9 +74,9 @@ impl Target {
         Ok(Target { url: url.to_owned(), script })
     }
 
-    async fn round(&self) -> anyhow::Result<Rate> {
+    async fn round(&self, seconds: u32) -> anyhow::Result<Rate> {
         let mut wrk = Command::new(programs::find("wrk").await?);
-        wrk.args(["-t1", "-c32", "-d10s", "-s"]).arg(&self.script).arg(&self.url);
+        wrk.args(["-t1", "-c32", &format!("-d{seconds}s"), "-s"]).arg(&self.script).arg(&self.url);
         let printed = run(wrk, "").await.ok();
         let figures = printed.split_once("RESULT").context("wrk gave no result")?.1.split_whitespace();
         match figures.map(str::parse).collect::<Result<Vec<f64>, _>>()?[..] {
@@ -79,18 +86,21 @@ impl Target {
     }
 }
 
-pub async fn interleave<const N: usize>(targets: [&Target; N]) -> anyhow::Result<[Rate; N]> {
+pub async fn interleave<const N: usize>(
+    targets: [&Target; N],
+    Rounds(count, seconds): Rounds,
+) -> anyhow::Result<[Rate; N]> {
     let mut rounds = targets.map(|_| Vec::new());
-    for _ in 0..ROUNDS {
+    for _ in 0..count {
         for (target, rates) in targets.iter().zip(&mut rounds) {
-            rates.push(target.round().await?);
+            rates.push(target.round(seconds).await?);
         }
     }
     Ok(rounds.map(|rates| {
         let median = |figure: fn(&Rate) -> f64| {
             let mut figures: Vec<f64> = rates.iter().map(figure).collect();
             figures.sort_by(f64::total_cmp);
-            figures[ROUNDS / 2]
+            figures[count / 2]
         };
         Rate { per_second: median(|rate| rate.per_second), p99_ms: median(|rate| rate.p99_ms) }
     }))

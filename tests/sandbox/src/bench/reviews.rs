@@ -8,7 +8,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
 use super::company::{add_rulings, add_tenants, team};
-use super::load::{Target, interleave, webhook_url};
+use super::load::{LONG, Target, interleave, webhook_url};
 use super::{Samples, bare, footprint, report, started};
 use crate::azure::Call;
 use crate::manifests::{HUGE, Manifest, SMALL, vm};
@@ -41,7 +41,7 @@ pub async fn run(binary: &str) -> anyhow::Result<()> {
     let refusing = Target::new(&sandbox, &url, &huge, false).await?;
     Target::new(&sandbox, &opa_url, &huge, false).await?;
     let [ours, bare, opa, storm] =
-        interleave([&admitting, &bare, &Target::new(&sandbox, &opa_url, &small, true).await?, &refusing]).await?;
+        interleave([&admitting, &bare, &Target::new(&sandbox, &opa_url, &small, true).await?, &refusing], LONG).await?;
     report("reviews, creditgate", &ours);
     report("reviews, OPA", &opa);
     report(

@@ -2,7 +2,7 @@
 //! after which the ledger is held against what the simulator billed.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
@@ -25,13 +25,16 @@ pub async fn run(binary: &str) -> anyhow::Result<()> {
     sandbox.reach(&budget(1_000), "WithinQuota").await;
     let schedule = schedule(Timestamp::now());
     sandbox.azure.set_fault_rate(FAULT_RATE, 1);
-    let (mut rng, mut memory) = (fastrand::Rng::with_seed(1), Vec::new());
+    let (mut rng, mut memory, mut evictions) = (fastrand::Rng::with_seed(1), Vec::new(), Vec::new());
     let mut pace = tokio::time::interval(Duration::from_secs(60) / CHANGES_A_MINUTE);
     for minute in 0..MINUTES {
         // For one minute, the budget stops every VM.
         sandbox.api.apply(&budget(if minute == MINUTES / 2 { 0 } else { 1_000 })).await.ok();
         let spot = sandbox.azure.vms().into_iter().filter(|vm| vm.spot.is_some() && vm.power == Power::Running);
-        spot.take(3).for_each(|vm| sandbox.azure.evict(&vm.name));
+        for vm in spot.take(3) {
+            sandbox.azure.evict(&vm.name);
+            evictions.push((Instant::now(), vm.name));
+        }
         sandbox.azure.fail_operations(Call::Create, 3, "AllocationFailed", "No capacity.");
         sandbox.azure.fail_operations(Call::Deallocate, 3, "InternalExecutionError", "It broke.");
         for _ in 0..CHANGES_A_MINUTE {
@@ -51,7 +54,7 @@ pub async fn run(binary: &str) -> anyhow::Result<()> {
         memory.push(format!("{:.1}", footprint(&sandbox)?.resident_mib));
     }
     report("soak, MiB after each minute", memory.join(" "));
-    audit(&sandbox).await
+    audit(&sandbox, &evictions).await
 }
 
 /// Two minutes awake in every three.
@@ -62,7 +65,16 @@ fn schedule(now: Timestamp) -> Value {
     json!({"timeZone": "UTC", "windows": Vec::from_iter((0..=MINUTES).step_by(3).map(window))})
 }
 
-async fn audit(sandbox: &Sandbox) -> anyhow::Result<()> {
+/// What Azure was asked about one VM and what it answered, with its evictions, in seconds from the first.
+fn history(sandbox: &Sandbox, name: &str, evictions: &[(Instant, String)]) -> String {
+    let requests = sandbox.azure.log().into_iter().filter(|request| request.vm.as_deref() == Some(name));
+    let mut all = Vec::from_iter(requests.map(|it| (it.at, format!("{:?} {}", it.call, it.status.unwrap_or(0)))));
+    all.extend(evictions.iter().filter(|(_, vm)| vm == name).map(|(at, _)| (*at, "evicted".to_owned())));
+    all.sort();
+    Vec::from_iter(all.iter().map(|(at, what)| format!("{:.1} {what}", (*at - all[0].0).as_secs_f64()))).join(", ")
+}
+
+async fn audit(sandbox: &Sandbox, evictions: &[(Instant, String)]) -> anyhow::Result<()> {
     let all = "/apis/creditgate.dev/v1/namespaces/default/azurevms";
     sandbox.api.delete(all).await.ok();
     let none = async || {
@@ -87,6 +99,7 @@ async fn audit(sandbox: &Sandbox) -> anyhow::Result<()> {
         let starts = names.get(name).map(|name| sandbox.azure.starts(name)).unwrap_or_default();
         if line["jobs"] != starts.booted {
             report(&format!("soak, runs of {name}"), format!("{} in the ledger, {starts:?} in Azure", line["jobs"]));
+            names.get(name).inspect(|name| report("its history", history(sandbox, name, evictions)));
         }
     }
     let difference = (metered / billed - 1.0) * 100.0;
