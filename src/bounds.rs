@@ -8,7 +8,9 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 /// Whether `json` has more than `most` values and keys, without parsing it. Parsed, a value of a few bytes can take
 /// hundreds, so a limit on the text alone is not enough.
 pub fn has_more_values(json: &[u8], most: usize) -> bool {
-    if json.len() <= most {
+    // This counts those inside strings too, but is many times quicker.
+    let marks = |part: &[u8]| usize::from(part.iter().map(|byte| u8::from(is_mark(*byte))).fold(0, u8::wrapping_add));
+    if json.len() <= most || json.chunks(128).map(marks).sum::<usize>() <= most {
         return false;
     }
     let (mut bytes, mut in_string, mut values) = (json.iter(), false, 0);
@@ -16,11 +18,16 @@ pub fn has_more_values(json: &[u8], most: usize) -> bool {
         match (byte, in_string) {
             (b'"', _) => in_string = !in_string,
             (b'\\', true) => _ = bytes.next(),
-            (b'[' | b'{' | b',' | b':', false) => values += 1,
+            (_, false) if is_mark(*byte) => values += 1,
             _ => (),
         }
     }
     values > most
+}
+
+/// Whether a value or a key follows it.
+fn is_mark(byte: u8) -> bool {
+    (byte == b'[') | (byte == b'{') | (byte == b',') | (byte == b':')
 }
 
 /// The bytes that all large bodies may hold at one time. A small body needs none of them, and so is never crowded out.

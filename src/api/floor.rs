@@ -243,7 +243,7 @@ impl CreditFloorSpec {
         for older in ruling.supersedes.iter().filter(|older| *older != id && register.get(older).is_none()).take(8) {
             findings.warnings.push(format!("spec.supersedes names {}, which is not a recorded ruling", quoted(older)));
         }
-        let circle = register.with(ruling).circle();
+        let circle = if ruling.supersedes.is_empty() { Vec::new() } else { register.with(ruling).circle() };
         if circle.iter().any(|member| member == id) {
             findings.add("spec.supersedes", FloorFault::Circle(circle).to_string());
         }

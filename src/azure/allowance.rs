@@ -40,7 +40,7 @@ impl Allowance {
     }
 
     pub(super) fn writes() -> Allowance {
-        Allowance::new("x-ms-ratelimit-remaining-subscription-writes", 200.0, 10.0, 30.0)
+        Allowance::new("x-ms-ratelimit-remaining-subscription-writes", 200.0, 10.0, 25.0)
     }
 
     fn new(header: &'static str, burst: f64, per_second: f64, reserve: f64) -> Allowance {

@@ -54,9 +54,10 @@ pub struct Addresses {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Page {
+struct Page<'a> {
     /// Parsed one at a time, since a row of a few bytes makes a whole `Machine`.
-    value: Vec<Box<RawValue>>,
+    #[serde(borrow)]
+    value: Vec<&'a RawValue>,
     next_link: Option<String>,
 }
 
@@ -217,7 +218,8 @@ impl Compute {
         let groups = Vec::from_iter(groups.iter().map(|group| self.within(&self.subscription, group)));
         let mut pages = Pages::new(&self.arm.origin, first, LIST_LIMITS);
         while let Some(url) = pages.next() {
-            let page: Page = self.arm.get(&url, patience).await?.json_within(LARGE_PAGE_VALUES)?;
+            let reply = self.arm.get(&url, patience).await?;
+            let page: Page<'_> = reply.json_within(LARGE_PAGE_VALUES)?;
             for row in page.value {
                 let vm = Machine::from(parse::<WireMachine>(row.get().as_bytes())?);
                 let Some(nth) = groups.iter().position(|group| group.holds(&vm.id)) else { continue };

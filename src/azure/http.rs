@@ -6,6 +6,7 @@ use std::time::Duration;
 use backon::{BackoffBuilder, ExponentialBuilder};
 use reqwest::header::HeaderMap;
 use reqwest::{Method, RequestBuilder, Response, Url};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::error::Fault;
@@ -159,7 +160,7 @@ impl Reply {
         self.json_within(MAX_VALUES)
     }
 
-    pub fn json_within<T: DeserializeOwned>(&self, values: usize) -> Result<T, Fault> {
+    pub fn json_within<'a, T: Deserialize<'a>>(&'a self, values: usize) -> Result<T, Fault> {
         let over = |words: &str| Err(Fault::Garbled(words.to_owned()));
         let body = match &self.body {
             Ok(body) => body.bytes(),
@@ -177,7 +178,7 @@ impl Reply {
     }
 }
 
-pub(super) fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, Fault> {
+pub(super) fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, Fault> {
     serde_json::from_slice(json).map_err(|error| {
         let what = if error.is_data() { "it is not of the documented shape" } else { "it is not JSON" };
         // serde's own text would quote the body, which may hold a token.

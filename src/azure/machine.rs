@@ -20,7 +20,7 @@ pub struct Machine {
     pub name: String,
     pub location: String,
     pub size: String,
-    pub tags: BTreeMap<String, String>,
+    pub tags: Vec<(String, String)>,
     /// It is listed apart from the rest, and so kept apart.
     #[serde(skip)]
     pub power: Power,
@@ -230,7 +230,7 @@ impl From<WireMachine> for Machine {
             name: wire.name,
             location: location_name(&wire.location),
             size: properties.hardware_profile.vm_size,
-            tags: wire.tags.unwrap_or_default(),
+            tags: Vec::from_iter(wire.tags.unwrap_or_default()),
             power,
             provisioning,
             windows,

@@ -9,12 +9,16 @@ use super::roles::with_role;
 use crate::api::Key;
 use crate::api::billing::{self, AzureBilling, AzureBillingStatus};
 use crate::api::vm::AzureVm;
+use crate::clock::Clock;
 use crate::cluster::ClusterRead;
 use crate::cluster::calls::{CallError, call};
 
 /// The snapshot, or an error if this user cannot see what it is made from.
 pub async fn read(client: &Client) -> anyhow::Result<ClusterRead> {
-    let listed = ClusterRead::read(client, crate::clock::Clock::SYSTEM.now()).await;
+    whole(ClusterRead::read(client, Clock::SYSTEM.now()).await)
+}
+
+fn whole(listed: ClusterRead) -> anyhow::Result<ClusterRead> {
     match listed.billings.fault().or_else(|| listed.floors.fault()) {
         Some(fault) => bail!(fault),
         None => Ok(listed),
@@ -27,10 +31,11 @@ pub async fn vm(client: &Client, name: &str) -> anyhow::Result<AzureVm> {
         return Ok(vm);
     }
     // The read tells a missing CRD from a missing VM, and a tenant may not be allowed it.
-    match read(client).await {
-        Err(error) if !error.to_string().contains(" is not permitted") => Err(error),
-        _ => Err(no_vm(&Key::new(client.default_namespace(), name))),
+    let listed = ClusterRead::read(client, Clock::SYSTEM.now()).await;
+    if !(listed.billings.is_forbidden() || listed.floors.is_forbidden()) {
+        whole(listed)?;
     }
+    Err(no_vm(&Key::new(client.default_namespace(), name)))
 }
 
 pub fn no_vm(Key { namespace, name }: &Key) -> anyhow::Error {

@@ -23,6 +23,11 @@ use crate::metering::license::Keys;
 use crate::metering::tenant::{Tenant, Tenants};
 
 pub fn register(floors: &Listing<CreditFloor>, now: Timestamp) -> Arc<Register> {
+    register_after(&Register::new([]), floors, now)
+}
+
+/// It shares with the `earlier` one the rulings that have not changed.
+pub fn register_after(earlier: &Register, floors: &Listing<CreditFloor>, now: Timestamp) -> Arc<Register> {
     if let Some(cause) = floors.fault() {
         return Arc::new(Register::unreadable(cause));
     }
@@ -34,7 +39,7 @@ pub fn register(floors: &Listing<CreditFloor>, now: Timestamp) -> Arc<Register> 
             ..CreditFloorSpec::saying("").ruling(&key.name)
         },
     });
-    Arc::new(Register::new(rulings)).at(now)
+    Arc::new(earlier.renewed(rulings)).at(now)
 }
 
 pub(super) fn billing_key() -> Key {

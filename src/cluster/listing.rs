@@ -70,6 +70,10 @@ impl<K> Listing<K> {
         self.freshness == Freshness::Current
     }
 
+    pub fn is_forbidden(&self) -> bool {
+        matches!(&self.freshness, Freshness::Failing(error) if error.is(401) || error.is(403))
+    }
+
     pub fn within<'a>(&'a self, namespace: &'a str) -> impl Iterator<Item = (&'a Key, Option<&'a Arc<K>>)> {
         let from = self.entries.range(Key::new(namespace, "")..);
         from.take_while(move |(key, _)| key.namespace == namespace).map(|(key, entry)| (key, entry.as_ref().ok()))
@@ -100,7 +104,7 @@ impl<K: Kind> Listing<K> {
             Freshness::Failing(error) if error.is(404) => Some(format!(
                 "the {kind} CRD is not installed; install the chart, or run `creditgate crds | kubectl apply -f -`"
             )),
-            Freshness::Failing(error) if error.is(401) || error.is(403) => {
+            Freshness::Failing(error) if self.is_forbidden() => {
                 Some(format!("listing {kind} objects is not permitted; ask for a role that allows it ({error})"))
             }
             Freshness::Failing(error) => {

@@ -8,6 +8,6 @@ mod read;
 pub mod size_list;
 mod watched;
 
-pub use assemble::{governing, register};
+pub use assemble::{governing, register, register_after};
 pub use read::{ClusterRead, Listings};
 pub use watched::View;

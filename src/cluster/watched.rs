@@ -117,7 +117,7 @@ impl View {
             let floors = self
                 .floors
                 .borrow_and_update()
-                .map_changed(|floors| next.register = assemble::register(floors, clock.now()));
+                .map_changed(|floors| next.register = assemble::register_after(&next.register, floors, clock.now()));
             next.register = next.register.at(clock.now());
             // Until the quotas have been listed, nobody is known to have none, and the default must stop no VM.
             has_quotas |= self.quotas.borrow().is_current();

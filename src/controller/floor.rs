@@ -10,6 +10,7 @@ use super::Context;
 use crate::api::conditions::{Health, Stamp};
 use crate::api::floor::{CAN_STOP, CreditFloor, CreditFloorStatus};
 use crate::cluster::calls::{Precondition, put_status};
+use crate::cluster::register_after;
 use crate::decision::Snapshot;
 use crate::gate::floor::{FloorFault, Register, USD};
 use crate::gate::text::{names, seconds};
@@ -21,8 +22,8 @@ pub async fn run(cx: &Context) {
     let (mut listing, mut snapshot) = (cx.view.floors.clone(), cx.view.snapshot.clone());
     loop {
         let (register, floors) = {
-            let listing = listing.borrow_and_update();
-            (crate::cluster::register(&listing, cx.clock.now()), listing.objects().cloned().collect::<Vec<_>>())
+            let (earlier, listing) = (cx.view.current().register.clone(), listing.borrow_and_update());
+            (register_after(&earlier, &listing, cx.clock.now()), Vec::from_iter(listing.objects().cloned()))
         };
         let (circle, unread) = (register.circle(), unread(&cx.view.current(), cx.clock.now()));
         for floor in floors.iter().filter(|_| register.is_readable()) {

@@ -13,6 +13,7 @@ mod compressed;
 mod floor;
 mod placement;
 mod prices;
+mod published;
 mod sizes;
 mod usage;
 mod vm;

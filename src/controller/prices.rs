@@ -5,16 +5,12 @@ use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use jiff::SignedDuration;
-use k8s_openapi::api::core::v1::ConfigMap;
-use kube::api::{DeleteParams, Patch};
-use kube::{Api, ResourceExt};
 use tokio::time::Instant;
 
-use super::Context;
 use super::account::Board;
+use super::{Context, published};
 use crate::api::billing::{PriceBookStatus, REFRESH_PRICES};
 use crate::azure::Patience;
-use crate::cluster::calls::{as_creditgate, call};
 use crate::cluster::price_book;
 use crate::gate::book::PriceBook;
 use crate::gate::text::seconds;
@@ -33,7 +29,6 @@ struct Walks {
 
 pub async fn run(cx: &Context, board: &Board) {
     let operator = &cx.config.operator;
-    let api = Api::<ConfigMap>::namespaced(cx.client.clone(), &operator.namespace);
     let (mut walks, mut snapshot, mut kept) = (HashMap::<String, Walks>::new(), cx.view.snapshot.clone(), None);
     loop {
         let placements = snapshot.borrow_and_update().placements.clone();
@@ -41,7 +36,7 @@ pub async fn run(cx: &Context, board: &Board) {
         let placed = BTreeSet::from_iter(placements.usable().flat_map(|(_, placement)| &placement.policy.locations));
         locations.extend(placed.into_iter().filter(|location| !operator.locations.contains(location)).cloned());
         if kept.as_ref() != Some(&locations) && placements.unlisted.is_none() {
-            drop_unconfigured(cx, board, &api, &locations).await;
+            drop_unconfigured(cx, board, &locations).await;
             walks.retain(|location, _| locations.contains(location));
             kept = Some(locations.clone());
         }
@@ -56,7 +51,7 @@ pub async fn run(cx: &Context, board: &Board) {
             let is_old = |time| cx.clock.now().duration_since(time) > WALK_EVERY;
             let stale = held.as_ref().is_none_or(|book| is_old(book.time) || book.items_time.is_none_or(is_old));
             let (book, error) = match asked.is_some() || stale {
-                true => walk(cx, &api, location, held.as_ref()).await.unwrap_or_else(|error| (held, Some(error))),
+                true => walk(cx, location, held.as_ref()).await.unwrap_or_else(|error| (held, Some(error))),
                 false => (held, None),
             };
             let retries = ExponentialBuilder::new().with_min_delay(cx.config.sync).with_max_delay(LONGEST_RETRY);
@@ -75,7 +70,6 @@ pub async fn run(cx: &Context, board: &Board) {
 /// Sizes are published even if disks and addresses cannot be read, which the book then comes with the reason for.
 async fn walk(
     cx: &Context,
-    api: &Api<ConfigMap>,
     location: &str,
     held: Option<&PriceBook>,
 ) -> Result<(Option<PriceBook>, Option<String>), String> {
@@ -84,8 +78,7 @@ async fn walk(
     let mut book = book.map_err(|error| error.to_string())?;
     let items = cx.prices.add_items(&mut book, Patience::Waits(&waiting)).await;
     held.inspect(|held| book.inherit(held));
-    let map = price_book::write(&book);
-    let published = call(api.patch(&map.name_any(), &as_creditgate().force(), &Patch::Apply(&map))).await;
+    let published = published::publish(cx, &price_book::write(&book)).await;
     published.map_err(|error| format!("the price book cannot be published: {error}"))?;
     tracing::info!(location, sizes = book.quotes.len(), "the price list is read");
     Ok((Some(book), items.err().map(|error| error.to_string())))
@@ -108,13 +101,8 @@ fn note(cx: &Context, board: &Board, location: &str, book: Option<&PriceBook>, e
     });
 }
 
-async fn drop_unconfigured(cx: &Context, board: &Board, api: &Api<ConfigMap>, locations: &[String]) {
+async fn drop_unconfigured(cx: &Context, board: &Board, locations: &[String]) {
     board.post(|posted| posted.price_books.retain(|book| locations.contains(&book.location)));
     let wanted: Vec<String> = locations.iter().map(|location| price_book::name(location)).collect();
-    let names: Vec<String> = cx.view.price_books.borrow().entries.keys().map(|key| key.name.clone()).collect();
-    for name in names.iter().filter(|name| !wanted.contains(name)) {
-        if let Err(error) = call(api.delete(name, &DeleteParams::default())).await {
-            tracing::warn!(name, %error, "an unused price book was not deleted");
-        }
-    }
+    published::keep_only(cx, &cx.view.price_books, |name| wanted.contains(name)).await;
 }

@@ -8,17 +8,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::SignedDuration;
-use k8s_openapi::api::core::v1::ConfigMap;
-use kube::Api;
-use kube::api::{DeleteParams, Patch};
 use tokio::time::Instant;
 
-use super::Context;
 use super::placement::{Group, Placements};
+use super::{Context, published};
 use crate::api::Key;
 use crate::api::billing::REFRESH_PRICES;
 use crate::azure::{Fault, skus};
-use crate::cluster::calls::{as_creditgate, call};
 use crate::cluster::listing::Freshness;
 use crate::cluster::size_list;
 use crate::decision::Snapshot;
@@ -43,7 +39,6 @@ struct Failure {
 }
 
 pub async fn run(cx: &Context, placements: &Placements) {
-    let api = Api::<ConfigMap>::namespaced(cx.client.clone(), &cx.config.operator.namespace);
     _ = cx.view.size_lists.clone().wait_for(|lists| lists.freshness != Freshness::NotYetListed).await;
     let (mut snapshot, mut handled) = (cx.view.snapshot.clone(), cx.view.request(REFRESH_PRICES));
     let mut all = BTreeMap::<String, Reads>::new();
@@ -53,7 +48,7 @@ pub async fn run(cx: &Context, placements: &Placements) {
         if !all.keys().eq(wanted.keys()) {
             all.retain(|name, _| wanted.contains_key(name));
             if known.placements.unlisted.is_none() {
-                drop_others(cx, &api, &wanted).await;
+                published::keep_only(cx, &cx.view.size_lists, |name| wanted.contains_key(name)).await;
             }
         }
         drop(known);
@@ -61,7 +56,7 @@ pub async fn run(cx: &Context, placements: &Placements) {
         for (name, source) in &wanted {
             let reads = all.entry(name.clone()).or_insert(Reads { due: Instant::now(), failing: None });
             if asked.is_some() || reads.due <= Instant::now() {
-                reads.note(name, read(cx, &api, name, source, asked.is_some()).await, cx.config.sync);
+                reads.note(name, read(cx, name, source, asked.is_some()).await, cx.config.sync);
             }
         }
         handled = asked.or(handled);
@@ -87,7 +82,7 @@ fn wanted(cx: &Context, placements: &Placements, snapshot: &Snapshot) -> BTreeMa
     wanted
 }
 
-async fn read(cx: &Context, api: &Api<ConfigMap>, name: &str, source: &Source, is_asked: bool) -> Result<(), Failure> {
+async fn read(cx: &Context, name: &str, source: &Source, is_asked: bool) -> Result<(), Failure> {
     let (group, location) = source;
     let list = skus::list(&group.compute, location, cx.clock.now()).await.map_err(|error| Failure {
         wait: if let Fault::Throttled(wait) = error.fault { wait } else { Duration::ZERO },
@@ -101,8 +96,7 @@ async fn read(cx: &Context, api: &Api<ConfigMap>, name: &str, source: &Source, i
         let unpublished =
             |why: String| Failure { cause: format!("it cannot be published: {why}"), wait: Duration::ZERO };
         let map = size_list::write(name, &list).map_err(unpublished)?;
-        let published = call(api.patch(name, &as_creditgate().force(), &Patch::Apply(&map))).await;
-        published.map_err(|error| unpublished(error.to_string()))?;
+        published::publish(cx, &map).await.map_err(|error| unpublished(error.to_string()))?;
     }
     tracing::info!(location, sizes = list.sizes().len(), "the list of sizes is read");
     Ok(())
@@ -120,14 +114,5 @@ impl Reads {
         }
         let pause = before.map_or(first_retry, |(_, pause)| pause.saturating_mul(2)).min(LONGEST_RETRY);
         (self.due, self.failing) = (Instant::now() + pause.max(wait), Some((cause, pause)));
-    }
-}
-
-async fn drop_others(cx: &Context, api: &Api<ConfigMap>, wanted: &BTreeMap<String, Source>) {
-    let names: Vec<String> = cx.view.size_lists.borrow().entries.keys().map(|key| key.name.clone()).collect();
-    for name in names.iter().filter(|name| !wanted.contains_key(*name)) {
-        if let Err(error) = call(api.delete(name, &DeleteParams::default())).await {
-            tracing::warn!(name, %error, "an unused list of sizes was not deleted");
-        }
     }
 }

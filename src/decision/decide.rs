@@ -17,6 +17,8 @@ use crate::metering::cap::{Exceeded, Start};
 use crate::metering::limits::{OverLimit, identity, may_keep};
 use crate::metering::tenant::Tenant;
 
+const IS_REFUSED: &str = " is refused: ";
+
 /// One change to one VM.
 #[derive(Clone, Copy, Debug)]
 pub struct Request<'a> {
@@ -88,6 +90,11 @@ impl Refused {
         }
     }
 
+    /// An Event's reason cannot tell, since a VM's health has some of the same.
+    pub fn is_text_of_one(note: &str) -> bool {
+        note.contains(IS_REFUSED) || note.starts_with(Exceeded::OPENING)
+    }
+
     /// The part of the text that stays the same while figures merely drift.
     pub fn gist(&self) -> String {
         match &self.cause {
@@ -107,8 +114,8 @@ impl fmt::Display for Refused {
             Change::Edit | Change::Harmless => "editing",
         };
         match &self.cause {
-            Cause::Gate(refusal) => write!(f, "{verb} Azure VM {} is refused: {refusal}", self.name),
-            Cause::Limit(over) => write!(f, "{verb} Azure VM {} is refused: {over}", self.name),
+            Cause::Gate(refusal) => write!(f, "{verb} Azure VM {}{IS_REFUSED}{refusal}", self.name),
+            Cause::Limit(over) => write!(f, "{verb} Azure VM {}{IS_REFUSED}{over}", self.name),
             Cause::Quota(exceeded) => exceeded.fmt(f),
         }
     }

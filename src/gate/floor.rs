@@ -1,7 +1,7 @@
 //! The register of rulings, and the floor that it yields. The product has no number of its own.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use jiff::Timestamp;
 
@@ -85,7 +85,8 @@ impl Ruling {
 /// Every ruling, and what follows from them together.
 #[derive(Clone, Debug)]
 pub struct Register {
-    rulings: BTreeMap<String, Ruling>,
+    /// Shared with the registers before and after this one, of which several are in use at once.
+    rulings: BTreeMap<String, Arc<Ruling>>,
     superseded_by: BTreeMap<String, Vec<String>>,
     /// The rulings that stand or may supersede one that does, in order of id, and their scopes.
     live: Vec<Live>,
@@ -100,16 +101,32 @@ pub struct Register {
 
 #[derive(Clone, Debug)]
 struct Live {
-    ruling: Ruling,
+    ruling: Arc<Ruling>,
     /// For some VMs or for all.
     stands: bool,
-    floor: Result<Arc<Floor>, FloorFault>,
+    floor: OnceLock<Result<Arc<Floor>, FloorFault>>,
+}
+
+impl Live {
+    fn floor(&self) -> &Result<Arc<Floor>, FloorFault> {
+        self.floor.get_or_init(|| self.ruling.floor().map(Arc::new))
+    }
 }
 
 impl Register {
     /// No ruling has expired in it; see [`Register::at`].
     pub fn new(rulings: impl IntoIterator<Item = Ruling>) -> Register {
-        let rulings: BTreeMap<_, _> = rulings.into_iter().map(|ruling| (ruling.id.clone(), ruling)).collect();
+        Register::of(rulings.into_iter().map(Arc::new))
+    }
+
+    /// The same, with no second copy of a ruling that this register has too.
+    pub fn renewed(&self, rulings: impl IntoIterator<Item = Ruling>) -> Register {
+        let held = |ruling: &Ruling| self.rulings.get(&ruling.id).filter(|held| ***held == *ruling).cloned();
+        Register::of(rulings.into_iter().map(|ruling| held(&ruling).unwrap_or_else(|| Arc::new(ruling))))
+    }
+
+    fn of(rulings: impl Iterator<Item = Arc<Ruling>>) -> Register {
+        let rulings: BTreeMap<_, _> = rulings.map(|ruling| (ruling.id.clone(), ruling)).collect();
         let mut superseded_by = BTreeMap::<String, Vec<String>>::new();
         for ruling in rulings.values().filter(|ruling| ruling.bound) {
             for older in ruling.supersedes.iter().collect::<BTreeSet<_>>() {
@@ -120,9 +137,9 @@ impl Register {
         let (live, index, general) = (Vec::new(), Index::default(), Err(Refusal::NoFloor { idle: Vec::new() }));
         let mut register =
             Register { rulings, superseded_by, live, index, with_stops: Vec::new(), fault: None, general, next_expiry };
-        let live = register.rulings().filter(|ruling| ruling.bound).filter_map(|ruling| {
-            let (stands, floor) = (register.stands(ruling), || ruling.floor().map(Arc::new));
-            (stands || !ruling.scope.is_general()).then(|| Live { ruling: ruling.clone(), stands, floor: floor() })
+        let live = register.rulings.values().filter(|ruling| ruling.bound).filter_map(|ruling| {
+            let (stands, floor) = (register.stands(ruling), OnceLock::new());
+            (stands || !ruling.scope.is_general()).then(|| Live { ruling: ruling.clone(), stands, floor })
         });
         register.live = live.collect();
         register.index = Index::new(register.live.iter().map(|live| &live.ruling.scope));
@@ -143,7 +160,7 @@ impl Register {
             bound: ruling.bound && ruling.valid_until.is_none_or(|until| now < until),
             ..ruling.clone()
         };
-        Arc::new(Register::new(self.rulings().map(current)))
+        Arc::new(self.renewed(self.rulings().map(current)))
     }
 
     pub fn next_expiry(&self) -> Option<Timestamp> {
@@ -158,7 +175,7 @@ impl Register {
 
     /// The register as it would be with `ruling` added or replaced.
     pub fn with(&self, ruling: Ruling) -> Register {
-        Register::new(self.rulings.values().cloned().chain([ruling]))
+        Register::of(self.rulings.values().cloned().chain([Arc::new(ruling)]))
     }
 
     /// The highest of the standing floors that apply to every VM.
@@ -169,7 +186,7 @@ impl Register {
     /// The floor that a start of this VM must stay above, unless it is frozen. With no VM, the general one.
     pub fn floor_for(&self, vm: Option<Subject<'_>>) -> Result<Arc<Floor>, Refusal> {
         let standing = self.standing_for(vm);
-        match standing.iter().map(|live| &live.ruling).find(|ruling| ruling.freeze) {
+        match standing.iter().map(|live| &*live.ruling).find(|ruling| ruling.freeze) {
             Some(freeze) => Err(Refusal::Frozen { citation: freeze.citation(), until: freeze.valid_until }),
             None => self.highest(&standing, vm),
         }
@@ -178,7 +195,7 @@ impl Register {
     /// The rulings that stand for this VM and whose `stops` names it.
     pub fn stopping<'a>(&'a self, vm: Subject<'a>) -> impl Iterator<Item = &'a Ruling> {
         let names_it = move |ruling: &&Ruling| ruling.stops.as_ref().is_some_and(|stops| stops.selects(vm.labels));
-        self.standing_for(Some(vm)).into_iter().map(|live| &live.ruling).filter(names_it)
+        self.standing_for(Some(vm)).into_iter().map(|live| &*live.ruling).filter(names_it)
     }
 
     pub fn is_readable(&self) -> bool {
@@ -186,11 +203,11 @@ impl Register {
     }
 
     pub fn get(&self, id: &str) -> Option<&Ruling> {
-        self.rulings.get(id)
+        self.rulings.get(id).map(Arc::as_ref)
     }
 
     pub fn rulings(&self) -> impl Iterator<Item = &Ruling> {
-        self.rulings.values()
+        self.rulings.values().map(Arc::as_ref)
     }
 
     /// The bound rulings that supersede `id`.
@@ -205,12 +222,12 @@ impl Register {
     }
 
     pub fn standing(&self) -> impl Iterator<Item = &Ruling> {
-        self.live.iter().filter(|live| live.stands).map(|live| &live.ruling)
+        self.live.iter().filter(|live| live.stands).map(|live| &*live.ruling)
     }
 
     /// The standing rulings that may stop a VM.
     pub fn with_stops(&self) -> impl Iterator<Item = &Ruling> {
-        self.with_stops.iter().filter_map(|nth| self.live.get(*nth)).map(|live| &live.ruling)
+        self.with_stops.iter().filter_map(|nth| self.live.get(*nth)).map(|live| &*live.ruling)
     }
 
     fn standing_for(&self, vm: Option<Subject<'_>>) -> Vec<&Live> {
@@ -240,15 +257,15 @@ impl Register {
     fn highest(&self, standing: &[&Live], vm: Option<Subject<'_>>) -> Result<Arc<Floor>, Refusal> {
         self.fault.clone().map_or(Ok(()), Err)?;
         let floors = || standing.iter().filter(|live| !live.ruling.freeze);
-        let priced = || floors().map(|live| &live.ruling).filter(|ruling| ruling.amount.is_ok());
+        let priced = || floors().map(|live| &*live.ruling).filter(|ruling| ruling.amount.is_ok());
         if priced().zip(priced().skip(1)).any(|(one, next)| one.currency != next.currency) {
             let each = priced().map(|ruling| format!("{} in {}", ruling.id, excerpt(&ruling.currency, 8)));
             return Err(Refusal::InvalidFloor(FloorFault::Currencies(each.collect())));
         }
-        if let Some(fault) = floors().find_map(|live| live.floor.as_ref().err()) {
+        if let Some(fault) = floors().find_map(|live| live.floor().as_ref().err()) {
             return Err(Refusal::InvalidFloor(fault.clone()));
         }
-        let highest = floors().flat_map(|live| &live.floor).rev().max_by_key(|floor| floor.amount);
+        let highest = floors().flat_map(|live| live.floor()).rev().max_by_key(|floor| floor.amount);
         // A ruling for other VMs may be named after another tenant.
         let idle = || self.rulings().filter(|ruling| !ruling.freeze && ruling.applies_to(vm));
         highest.cloned().ok_or_else(|| Refusal::NoFloor { idle: idle().map(|ruling| ruling.id.clone()).collect() })

@@ -41,7 +41,7 @@ impl Prices {
 
     /// One missing book leaves every price unknown: the highest of half the locations is not the highest.
     pub fn highest(&self, size: &str, now: Timestamp) -> Result<Price<'_>, Refusal> {
-        let key = size.trim().to_ascii_lowercase();
+        let key = key_of(size);
         let unknown = |cause: String| Refusal::PriceUnknown { size: excerpt(size, 64), cause };
         if self.books.is_empty() {
             return Err(unknown("the operator has published no locations".to_owned()));
@@ -66,19 +66,19 @@ impl Prices {
 
     /// The last quote for a size in each location that has one, however old.
     pub fn quotes(&self, size: &str) -> Vec<Price<'_>> {
-        let key = size.trim().to_ascii_lowercase();
+        let key = key_of(size);
         self.read().filter_map(|book| Some(Price { quote: book.quotes.get(&key)?, region: &book.location })).collect()
     }
 
     /// What a machine that runs anyway costs: its own location's quote, or else the highest.
     pub fn local_rate(&self, size: &str, location: &str) -> Option<Money> {
-        let key = size.trim().to_ascii_lowercase();
+        let key = key_of(size);
         self.local(Some(location), |book| Some(book.quotes.get(&key)?.rate))
     }
 
     /// The same for Spot. With no location, the highest.
     pub fn spot(&self, size: &str, location: Option<&str>) -> Option<Money> {
-        let key = size.trim().to_ascii_lowercase();
+        let key = key_of(size);
         self.local(location, |book| book.spot.get(&key).copied())
     }
 
@@ -107,7 +107,7 @@ impl Prices {
 
     /// Compute's own spelling of a size that some location quotes.
     pub fn spelling(&self, size: &str) -> Option<&str> {
-        let key = size.trim().to_ascii_lowercase();
+        let key = key_of(size);
         self.anywhere().find_map(|book| Some(book.quotes.get(&key)?.size.as_str()))
     }
 
@@ -131,4 +131,9 @@ impl Prices {
         });
         near.min().map(|(_, size)| size.clone())
     }
+}
+
+/// What a book holds a size under.
+fn key_of(size: &str) -> String {
+    size.trim().to_ascii_lowercase()
 }

@@ -54,7 +54,6 @@ pub struct Flushed {
 impl Outbox {
     /// True if the ledger has this run as it is given.
     pub fn note_run(&mut self, mut run: RunRecord) -> bool {
-        run.id = self.share(&run.id);
         if let Some(held) = self.runs.get(&run.id).filter(|held| !held.labels.is_empty()) {
             run.labels.clone_from(&held.labels);
         }
@@ -64,8 +63,8 @@ impl Outbox {
             Some(held) => _ = self.waiting_runs.remove(&place(held)),
             None => (),
         }
-        self.waiting_runs.insert(place(&run));
-        self.hold(run);
+        let place = self.hold(run);
+        self.waiting_runs.insert(place);
         false
     }
 
@@ -77,7 +76,8 @@ impl Outbox {
         })
     }
 
-    fn hold(&mut self, mut run: RunRecord) {
+    /// It gives the place that the run would have among those that wait.
+    fn hold(&mut self, mut run: RunRecord) -> (Timestamp, ArcStr) {
         let RunRecord { id, namespace, name, azure_name, arm_id, size, labels, .. } = &mut run;
         for text in [id, namespace, name, azure_name, arm_id, size, labels] {
             *text = self.share(text);
@@ -87,7 +87,9 @@ impl Outbox {
         } else {
             self.reservations.remove(&run.id)
         };
+        let place = place(&run);
         self.runs.insert(run.id.clone(), Arc::new(run));
+        place
     }
 
     /// True if the ledger has counted this generation.

@@ -201,6 +201,8 @@ fn resets(period: Period) -> String {
 }
 
 impl Exceeded {
+    pub const OPENING: &str = "compute quota exceeded";
+
     pub fn as_warning(&self) -> String {
         format!("{self} Nothing is refused, because whenExceeded is Warn.")
     }
@@ -208,6 +210,6 @@ impl Exceeded {
 
 impl fmt::Display for Exceeded {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "compute quota exceeded for {}: {}{}", self.period, self.figure, self.gist)
+        write!(f, "{} for {}: {}{}", Exceeded::OPENING, self.period, self.figure, self.gist)
     }
 }

@@ -139,3 +139,12 @@ fn any_register_in_any_order_agrees_with_a_search_of_every_path() {
         assert_eq!(Register::new(order.map(|place: usize| rulings[place].clone())).floor(), register.floor());
     });
 }
+
+#[test]
+fn a_renewed_register_shares_the_rulings_that_have_not_changed() {
+    let earlier = Register::new([ruling("kept", 100), ruling("raised", 200), ruling("dropped", 900)]);
+    let later = earlier.renewed([ruling("kept", 100), ruling("raised", 300)]);
+    assert!(std::ptr::eq(earlier.get("kept").unwrap(), later.get("kept").unwrap()));
+    assert_eq!(later.floor(), Register::new([ruling("raised", 300)]).floor());
+    assert_eq!(later.get("dropped"), None);
+}

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::picture::Picture;
 use crate::api::quota::RecentRefusal;
 use crate::cluster::calls::{CallError, call};
+use crate::decision::Refused;
 
 const SHOWN: usize = 8;
 const EVENTS_PER_PAGE: u32 = 500;
@@ -54,7 +55,7 @@ async fn listed(api: Api<Event>) -> Result<Noted, CallError> {
 }
 
 fn refusal(event: Event) -> Option<(String, RecentRefusal)> {
-    let message = event.message.filter(|note| note.contains(" is refused: ") || note.starts_with("compute quota"))?;
+    let message = event.message.filter(|note| Refused::is_text_of_one(note))?;
     let (time, name) = (event.event_time?.0, event.involved_object.name?);
     Some((event.metadata.namespace?, RecentRefusal { time, name, reason: event.reason?, message }))
 }

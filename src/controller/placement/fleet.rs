@@ -97,7 +97,8 @@ impl Fleet {
     }
 
     pub fn get(&self, name: &str) -> Option<Machine> {
-        self.entries.lock().get(&name.to_ascii_lowercase())?.machine.as_ref()?.expand()
+        let held = self.entries.lock().get(&name.to_ascii_lowercase())?.machine.clone()?;
+        held.expand()
     }
 
     pub fn all(&self) -> impl Iterator<Item = Machine> + use<> {

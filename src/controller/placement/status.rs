@@ -92,9 +92,7 @@ impl Reporter<'_> {
             let permitted = || {
                 let vm = self.account.waiters().is_permitted(key).then(|| vm.unpack())??;
                 let status = vm.status.as_ref()?;
-                Some(Place::of(&Address::of(&vm, status, &cx.config.operator, |_| status.placement.clone()), |id| {
-                    id.into()
-                }))
+                Some(Place::of(&Address::of(&vm, status, &cx.config.operator, |_| status.placement.clone())))
             };
             if let Some(Place { placement, arm_id }) = vm.place.clone().or_else(permitted) {
                 census.entry(placement.map(String::from)).or_default().insert(arm_id);

@@ -45,12 +45,11 @@ impl Packed {
         let status = vm.status.as_ref().unwrap_or(&none);
         let mark = |run: &Run| RunMark { id: ledger.share(&run.id), end: run.end_time.or(run.stop_time) };
         let upkeep = status.upkeep.iter().map(|run| RunMark { id: ledger.share(&run.id), end: None });
+        let place = status.may_be_in_azure().then(|| Place::of(&Address::of(vm, status, operator, |_| None)));
         Packed {
             whole: compressor.compress(vm, status.private_ip.is_some()),
             uid: vm.metadata.uid.as_deref().unwrap_or_default().into(),
-            place: status
-                .may_be_in_azure()
-                .then(|| Place::of(&Address::of(vm, status, operator, |_| None), |id| ledger.share(id))),
+            place: place.map(|place| Place { arm_id: ledger.share(&place.arm_id), ..place }),
             runs: status.runs.iter().map(mark).chain(upkeep).collect(),
             last_run: status.last_run.as_ref().map(mark),
         }
@@ -66,7 +65,7 @@ impl Packed {
 }
 
 impl Place {
-    pub fn of(address: &Address, keep: impl FnOnce(&str) -> ArcStr) -> Place {
-        Place { placement: address.pin.name.as_deref().map(Box::from), arm_id: keep(&address.arm_id()) }
+    pub fn of(address: &Address) -> Place {
+        Place { placement: address.pin.name.as_deref().map(Box::from), arm_id: address.arm_id().into() }
     }
 }

@@ -16,12 +16,14 @@ pub use self::judge::again as judge_again;
 pub use self::waiters::{Ask, Permit, WaitState, Waiters};
 use super::{Account, commitments};
 use crate::cluster::listing::{Listing, everywhere};
+use crate::cluster::register_after;
 use crate::controller::Context;
 use crate::controller::placement::{Group, Listed, Placements};
 use crate::controller::usage::UsageFeed;
 use crate::controller::vm::Vms;
 use crate::decision::{Change, Snapshot};
 use crate::gate::balance::{Balance, Unread};
+use crate::gate::floor::Register;
 use crate::ledger::Error;
 use crate::lifecycle::conditions::Delay;
 
@@ -127,7 +129,7 @@ impl Reserver<'_> {
         if ledger.outage().is_none() {
             _ = ledger.connect().await;
         }
-        let register = crate::cluster::register(&Listing::read(&everywhere(&cx.client), None).await, cx.clock.now());
+        let register = self.fresh_register().await;
         let line = account.waiters.in_line();
         let tenants = feed.freshened(cx, line.iter().map(|ask| ask.key.namespace.as_str()).collect()).await?;
         // Taken before the count, so that the count's window is never later than this balance's.
@@ -168,6 +170,11 @@ impl Reserver<'_> {
             self.tell(&ask, state);
         }
         Ok(throttled.into_values().min())
+    }
+
+    async fn fresh_register(&self) -> Arc<Register> {
+        let floors = Listing::read(&everywhere(&self.cx.client), None).await;
+        register_after(&self.cx.view.current().register, &floors, self.cx.clock.now())
     }
 
     fn tell(&self, ask: &Arc<Ask>, state: WaitState) {
