@@ -49,9 +49,11 @@ pub async fn tls(
     Ok(ended.await??)
 }
 
+/// Each connection serves one request. A cap on their number would let any Pod fail the liveness probe.
 pub async fn plain(listener: TcpListener, app: Router) -> std::io::Result<()> {
-    let handle = Handle::new();
-    bounded(listener)?.acceptor(Capped(handle.clone())).handle(handle).serve(app.into_make_service()).await
+    let mut server = bounded(listener)?.http1_only();
+    server.http_builder().http1().keep_alive(false);
+    server.serve(app.into_make_service()).await
 }
 
 fn bounded(listener: TcpListener) -> std::io::Result<Server<SocketAddr>> {

@@ -124,3 +124,29 @@ async fn a_permit_is_judged_again_before_its_request_is_sent() {
     assert!(sent < 40 && s.azure.count(Call::Create) == sent, "{sent} became {}", s.azure.count(Call::Create));
     until_burn(&s, &Value::from(sent as f64 * 192.0 / 1000.0).to_string()).await;
 }
+
+#[tokio::test]
+async fn a_boot_that_no_answer_and_no_read_shows_shares_its_run_with_the_retry() {
+    let s = opened().await;
+    s.azure.set_spot_price(SMALL, "0.04");
+    s.refresh_prices().await;
+    let spot = vm("a").with(json!({"spot": {}, "restartPolicy": "Always"}));
+    let name = text(&s.reach(&spot, "Running").await["status"]["azureName"]).to_owned();
+    s.reach(&spot.stopped(), "Stopped").await;
+    s.api.until(&spot.path(), "its run to be taken", |vm| vm["status"]["lastRun"].is_object()).await;
+    s.azure.inject(Call::Start, Fault::status(504).landing_after(LATER).times(1));
+    s.azure.inject(Call::Start, Fault::status(500));
+    s.api.apply(&spot).await.ok();
+    let first = run_id(&s, "a").await;
+    until_true("the start", || s.azure.count(Call::Start) > 0).await;
+    s.azure.inject(Call::Get, Fault::status(503));
+    s.azure.land_requests();
+    until_true("the boot", || s.azure.starts(&name).booted == 2).await;
+    s.azure.evict(&name);
+    until_true("the eviction", || s.azure.vms()[0].power == Power::Deallocated).await;
+    s.azure.clear_all_faults();
+
+    assert_eq!(s.until_reason(&spot, "Running").await["status"]["runs"][0]["id"], first);
+    assert_eq!(s.azure.starts(&name).booted, 3);
+    until("two runs", async || Some(s.total().await).filter(|total| total["jobs"] != 2).map_or(Ok(()), Err)).await;
+}

@@ -143,3 +143,15 @@ async fn a_failure_that_cannot_pass_by_itself_stalls_and_is_not_retried_at_speed
     s.lists_pass(10).await;
     assert_eq!((s.azure.count(Call::Create), s.azure.vm_count()), (1, 0));
 }
+
+#[tokio::test]
+async fn a_resize_that_azure_rejects_stalls_and_names_the_size_to_go_back_to() {
+    let s = opened().await;
+    s.reach(&vm("a"), "Running").await;
+    s.reach(&vm("a").stopped(), "Stopped").await;
+    s.azure.inject(Call::Update, Fault::error(400, "InvalidParameter", "The disk controller does not suit this size."));
+    let stalled = s.reach(&vm("a").with(json!({"size": "Standard_D2s_v5"})), "AzureRejected").await;
+    assert_has(text(&stalled.condition("Stalled")["message"]), &["disk controller", &format!("size back to {SMALL}")]);
+    assert_eq!(s.azure.count(Call::Start), 0);
+    s.reach(&vm("a"), "Running").await;
+}
