@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::api::vm::{AzureVmStatus, Doubt, Operation, Verb};
+use crate::api::vm::{AzureVmStatus, Doubt, Operation, PowerState, Verb};
 use crate::azure::machine::Machine;
 
 /// For this long after it is noted, a request may still take effect or fail to show. A token and the request take
@@ -13,8 +13,8 @@ pub const DOUBT: SignedDuration = SignedDuration::from_secs(180);
 /// disk that has yet to show: it may come all the same, if what displaces it fails.
 pub(super) fn set_aside(status: &mut AzureVmStatus) {
     let is_unbilled = status.open_run().is_some_and(|run| !run.billed);
-    // Azure can report that a create has succeeded before any read shows the VM.
-    let is_unshown = is_unbilled || status.id.is_none();
+    // Azure can report that a create or a start has succeeded before any read shows that.
+    let is_unshown = is_unbilled || status.id.is_none() || status.power_state == Some(PowerState::Stopped);
     let may_land = |op: &Operation| !op.accepted || op.verb.grows() || (op.verb.spends() && is_unshown);
     if let Some(operation) = status.operation.take().filter(may_land) {
         keep(status, &operation);

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::intent::Intent;
+use super::intent::{Goal, Intent};
 use super::{doubt, halt};
 use crate::api::vm::{AzureVmStatus, HaltReason, Run, Verb};
 use crate::azure::machine::{Machine, Power, Provisioning};
@@ -97,6 +97,10 @@ pub(super) fn account(
             (machine.power == Power::Stopped && !machine.is_busy()).then_some(HaltReason::StoppedElsewhere)
         }
         _ if status.operation.is_some() || !matches!(power, None | Some(Power::Deallocated)) => None,
+        // A delete has displaced a start that reads may have yet to show, so the run ends with the VM.
+        Some(_) if was_billed && !stopped_by_us && intent.goal == Goal::Delete && doubt::may_start(status, machine) => {
+            None
+        }
         Some(off) => {
             wind_up(intent, status, machine, now);
             // A start of ours that fails leaves the VM deallocated, and nobody has stopped it.

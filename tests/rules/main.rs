@@ -14,6 +14,7 @@ mod floor;
 mod floor_spec;
 mod grant;
 mod histories;
+mod lagging_reads;
 mod licenses;
 mod lots;
 mod money;
